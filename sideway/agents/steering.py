@@ -15,6 +15,7 @@ from sideway.models import storage
 from sideway.models.learner import Event
 from sideway.models.model import Model
 from sideway.topics import chunks
+from sideway.topics.hanging import end_hanging
 from sideway.topics.internal import ImportNote
 
 ANSWER_SECONDS = 60.0
@@ -42,9 +43,9 @@ def import_model(deployment: Deployment, model: Model, key: str = "") -> Event:
 
     def send(request: str) -> None:
         parts = chunks.split(storage.dumps(ImportNote(key, request, storage.dumps(model, compress=True))))
-        deployment.cluster.send(
-            deployment.topics.inbox, parts, None, deployment.inbox_of(key), deployment.topics.group("import")
-        )
+        inbox, transactional_id = deployment.topics.inbox, deployment.topics.group("import")
+        end_hanging(deployment.cluster, [transactional_id], [inbox])
+        deployment.cluster.send(inbox, parts, None, deployment.inbox_of(key), transactional_id)
 
     return _answered(deployment, send)
 

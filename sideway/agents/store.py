@@ -101,14 +101,14 @@ class Store:
         unlogged: Any = rocksdict.WriteOptions()
         unlogged.disable_wal = True  # the changelog is the log
         self.unlogged = unlogged
-        low, _ = reader.bounds(topic, partition)
+        low, high = reader.bounds(topic, partition)
         try:
             self._open()
-            stale = self.applied < low
+            stale = not low <= self.applied <= high
         except Exception as error:  # rocksdict raises plain exceptions
             log.warning("rebuilding %s from Kafka: %s", folder, error)
             stale = True
-        if stale:
+        if stale or (self.applied > low and not self._last_write_stands(reader)):
             self.destroy()
             self._open()
         for whole in reader.wholes(topic, partition, self.applied or OFFSET_BEGINNING, settled=True):
@@ -116,6 +116,10 @@ class Store:
                 self._write(decode(whole.data, Changes).as_dict(), whole.offset + 1)
             except REFUSALS as error:
                 log.error("refused the message at %s [%d] %d: %s", *whole[:3], error)
+
+    def _last_write_stands(self, reader: Reader) -> bool:
+        """A broker can take back a commit that it acknowledged: see topics/hanging.py."""
+        return bool(list(reader.messages(*self.place, self.applied - 1, self.applied)))
 
     def _open(self) -> None:
         self.db = rocksdict.Rdict(str(self.folder), _options())

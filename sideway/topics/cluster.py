@@ -81,6 +81,12 @@ class Cluster:
         self.connected = False
         self.last_error: KafkaError | None = None
         self._log = _ClientLog(self)
+        self._warned: set[str] = set()
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            log.warning("%s", text)
 
     def redact(self, text: str) -> str:
         for name, value in self.settings.items():
@@ -99,7 +105,7 @@ class Cluster:
     def _make(self, kind: Any, defaults: Mapping[str, Any], fixed: Mapping[str, Any]) -> Any:
         ours = {"bootstrap.servers": self.address, "error_cb": self._remember, "logger": self._log}
         try:
-            return kind({**COMMON, **defaults, **self.settings, **fixed, **ours})
+            return kind({**COMMON, **defaults, **self.settings, **ours, **fixed})
         except KafkaException as error:
             raise SidewayError(f"a Kafka setting is wrong: {self.describe(error)}") from None
 
@@ -108,9 +114,10 @@ class Cluster:
         ours = FIXED_CONSUMER | {"group.id": group, "partition.assignment.strategy": "roundrobin"}
         return self._make(Consumer, CONSUMER, ours | fixed)
 
-    def producer(self, on_delivery: Any = None, **fixed: Any) -> Any:
+    def producer(self, on_delivery: Any = None, on_error: Any = None, **fixed: Any) -> Any:
         fixed = {name.replace("_", "."): value for name, value in fixed.items()}
         fixed |= {"on_delivery": on_delivery} if on_delivery else {}
+        fixed |= {"error_cb": on_error} if on_error else {}
         return self._make(Producer, PRODUCER, {"enable.idempotence": True} | fixed)
 
     @cached_property

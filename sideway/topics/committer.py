@@ -7,10 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import orjson
-from confluent_kafka import KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from sideway.topics.bookmarks import Bookmark, Place, bookmark_key
 from sideway.topics.cluster import Cluster
+from sideway.topics.hanging import end_hanging
 from sideway.topics.names import BOOKMARKS, Topics
 from sideway.topics.outbox import Outbox
 from sideway.topics.stage import Stage
@@ -57,6 +58,7 @@ class Committer:
         self.stage = stage
         self.producer: Any = None
         self.identity: Place | None = None
+        self.outage = threading.Event()  # the producer has lost every broker
         self.fenced: set[Place] = set()  # ours without a break since we took over their ids
         self.bookmarks: dict[Place, Bookmark] = {}
         self.trimmed_at = time.monotonic()
@@ -65,29 +67,47 @@ class Committer:
         if self.identity not in self.fenced:
             self.close()
         gained = [place for place in places if place not in self.fenced]
+        group = self.topics.group(self.stage.name)
+        ids = [f"{group}.{topic}.{partition}" for topic, partition in gained]
+        end_hanging(self.cluster, ids, self.topics.outputs(), group)
         with ThreadPoolExecutor(8) as pool:
-            for place, producer in zip(gained, pool.map(self._take_over, gained), strict=True):
+            for place, (producer, outage) in zip(gained, pool.map(self._take_over, ids), strict=True):
                 if self.producer is None:
-                    self.producer, self.identity = producer, place
+                    self.producer, self.outage, self.identity = producer, outage, place
         self.fenced = set(places)
 
-    def _take_over(self, place: Place) -> Any:
+    def _take_over(self, transactional_id: str) -> tuple[Any, threading.Event]:
+        outage = threading.Event()
         producer = self.cluster.producer(
-            transactional_id=f"{self.topics.group(self.stage.name)}.{place[0]}.{place[1]}",
+            on_error=lambda error: error.code() == KafkaError._ALL_BROKERS_DOWN and outage.set(),
+            transactional_id=transactional_id,
             transaction_timeout_ms=TRANSACTION_SECONDS * 1000,
             delivery_report_only_error=not self.stage.wants_receipts,
         )
         producer.init_transactions(TRANSACTION_SECONDS)
-        return producer
+        return producer, outage
+
+    def check_for_outage(self) -> None:
+        """Our last commit may hang after one, and must be ended before a new transaction can be aborted."""
+        self.producer.poll(0)
+        if self.outage.is_set():
+            raise KafkaException(KafkaError(KafkaError._ALL_BROKERS_DOWN, "every broker was down"))
+
+    def _flush(self) -> None:
+        deadline = time.monotonic() + TRANSACTION_SECONDS
+        while self.producer.flush(0.2):
+            self.check_for_outage()
+            if time.monotonic() > deadline:
+                raise TimeoutError("the broker did not take a transaction's messages in time")
 
     def commit(self, outbox: Outbox, offsets: dict[Place, int], membership: Any) -> None:
         """On any error the caller starts afresh from what the broker holds."""
         producer = self.producer
+        self.check_for_outage()
         producer.begin_transaction()
         outbox.drain_into(producer)
         if outbox.after_flush:
-            if producer.flush(TRANSACTION_SECONDS):
-                raise TimeoutError("the broker did not take a transaction's messages in time")
+            self._flush()
             for step in outbox.after_flush:
                 step()
             outbox.drain_into(producer)
@@ -97,6 +117,8 @@ class Committer:
             text = orjson.dumps(bookmark)
             producer.produce(self.topics.state, text, bookmark_key(self.stage.name, place), BOOKMARKS)
             commits.append(TopicPartition(*place, bookmark.offset, text.decode()))
+        if not outbox.after_flush:
+            self._flush()  # unlike the calls below, this one can be given up in an outage
         # The group's generation goes with the offsets: the broker refuses a member that it has evicted.
         send_offsets(producer, commits, membership)
         producer.commit_transaction(TRANSACTION_SECONDS)

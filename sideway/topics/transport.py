@@ -200,6 +200,7 @@ class Transport:
 
     def _idle(self) -> None:
         self._await_commit()
+        self.committer.check_for_outage()
         if any(
             offset != self.committer.bookmarks[place].offset for place, offset in self.intake.offsets.items()
         ):
