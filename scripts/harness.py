@@ -141,7 +141,10 @@ class Stack:
         settings = [f"--kafka-setting={name}={value}" for name, value in self.cluster.settings.items()]
         return ["--kafka", self.address, "--name", self.name, *settings]
 
-    def launch(self, *flags: Any, program: list[str] = SIDEWAY) -> WorkerProcess:
+    def launch(self, *flags: Any, prelude: str = "") -> WorkerProcess:
+        """A real worker, after some lines of Python."""
+        altered = [sys.executable, "-c", f"{prelude}\nfrom sideway.cli.main import main\nmain()"]
+        program = altered if prelude else SIDEWAY
         command = [*program, "worker", *self.arguments(), "--log-format", "json", *map(str, flags)]
         self.workers.append(WorkerProcess(command, self.folder / f"worker-{len(self.workers)}.log"))
         return self.workers[-1]

@@ -83,6 +83,8 @@ class Curate(Stage):
                 desk.curator.load(reader, manifest.checkpoints[-1])
         for whole, effects in desk.curator.replay(reader, since, bookmark.offset):
             desk.take(effects, whole)
+        if since < reader.offset_at(self.topics.inbox, partition, time.time() - CHECKPOINT_SECONDS):
+            publisher.make_checkpoints_due()  # or restarts in a row would put them off for ever
         if not bookmark.notes.get("stale"):
             publisher.stale.clear()
         desk.offset = bookmark.offset

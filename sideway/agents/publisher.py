@@ -56,6 +56,10 @@ class Publisher:
     def took(self, model: str, batch_start: int, size: float) -> None:
         self.unsaved.setdefault(model, Unsaved(batch_start, time.monotonic())).size += size
 
+    def make_checkpoints_due(self) -> None:
+        for unsaved in self.unsaved.values():
+            unsaved.time -= CHECKPOINT_SECONDS
+
     def due_in(self) -> float:
         oldest = next(iter(self.unsaved.values()), None)
         checkpoint = oldest.time + CHECKPOINT_SECONDS if oldest else math.inf

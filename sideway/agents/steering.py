@@ -44,7 +44,7 @@ def import_model(deployment: Deployment, model: Model, key: str = "") -> Event:
     def send(request: str) -> None:
         parts = chunks.split(storage.dumps(ImportNote(key, request, storage.dumps(model, compress=True))))
         inbox, transactional_id = deployment.topics.inbox, deployment.topics.group("import")
-        end_hanging(deployment.cluster, [transactional_id], [inbox])
+        end_hanging(deployment.cluster, [transactional_id], deployment.topics)
         deployment.cluster.send(inbox, parts, None, deployment.inbox_of(key), transactional_id)
 
     return _answered(deployment, send)

@@ -151,15 +151,13 @@ class Worker:
 
     def run(self) -> None:
         """Until SIGTERM or SIGINT."""
-        try:
-            self.loop.run_until_complete(self._serve())
-        finally:
-            self.scratch.cleanup()
+        self.loop.run_until_complete(self._serve())
         if self.fatal is not None:
             raise self.fatal
 
     async def _serve(self) -> None:
-        await self.app.start()
+        with self.scratch:  # Faust makes folders as it starts, and never uses them
+            await self.app.start()
         self.app.flow_control.resume()
         await asyncio.to_thread(warm_up, self.deployment)
         for number in (signal.SIGTERM, signal.SIGINT):

@@ -19,30 +19,31 @@ from sideway.topics.stage import Stage
 log = logging.getLogger("sideway")
 
 TRANSACTION_SECONDS = 30
-OFFSETS_SECONDS = 6.0
+STUCK_SECONDS = 6.0
 TRIM_EVERY = 30.0
 
 
-def send_offsets(
-    producer: Any, commits: list[Any], membership: Any, seconds: float = OFFSETS_SECONDS
-) -> None:
+def send_offsets(producer: Any, commits: list[Any], membership: Any, seconds: float = STUCK_SECONDS) -> None:
     """In a thread that can be left behind: after a broker restarts, the call may never return.
 
     It ignores its own timeout then (librdkafka issues 5456 and 5511).
     """
-    sent: Future[None] = Future()
+    # The cause without its exception, whose traceback would keep the producer alive.
+    failure: Future[KafkaError | None] = Future()
 
     def send() -> None:
         try:
-            sent.set_result(producer.send_offsets_to_transaction(commits, membership, seconds))
-        except Exception as error:
-            sent.set_exception(error)
+            failure.set_result(producer.send_offsets_to_transaction(commits, membership, seconds))
+        except KafkaException as error:
+            failure.set_result(error.args[0])
 
     threading.Thread(target=send, name="offsets", daemon=True).start()
     try:
-        sent.result(seconds)
+        cause = failure.result(seconds)
     except TimeoutError:
         raise TimeoutError("the group's coordinator did not take the offsets in time") from None
+    if cause is not None:
+        raise KafkaException(cause)
 
 
 class Committer:
@@ -69,7 +70,7 @@ class Committer:
         gained = [place for place in places if place not in self.fenced]
         group = self.topics.group(self.stage.name)
         ids = [f"{group}.{topic}.{partition}" for topic, partition in gained]
-        end_hanging(self.cluster, ids, self.topics.outputs(), group)
+        end_hanging(self.cluster, ids, self.topics, group)
         with ThreadPoolExecutor(8) as pool:
             for place, (producer, outage) in zip(gained, pool.map(self._take_over, ids), strict=True):
                 if self.producer is None:
@@ -78,8 +79,13 @@ class Committer:
 
     def _take_over(self, transactional_id: str) -> tuple[Any, threading.Event]:
         outage = threading.Event()
+
+        def note(error: KafkaError) -> None:
+            if error.code() == KafkaError._ALL_BROKERS_DOWN:
+                outage.set()
+
         producer = self.cluster.producer(
-            on_error=lambda error: error.code() == KafkaError._ALL_BROKERS_DOWN and outage.set(),
+            on_error=note,
             transactional_id=transactional_id,
             transaction_timeout_ms=TRANSACTION_SECONDS * 1000,
             delivery_report_only_error=not self.stage.wants_receipts,
@@ -94,10 +100,12 @@ class Committer:
             raise KafkaException(KafkaError(KafkaError._ALL_BROKERS_DOWN, "every broker was down"))
 
     def _flush(self) -> None:
-        deadline = time.monotonic() + TRANSACTION_SECONDS
-        while self.producer.flush(0.2):
+        before, deadline = 0, 0.0
+        while unsent := self.producer.flush(0.2):
             self.check_for_outage()
-            if time.monotonic() > deadline:
+            if unsent != before:
+                before, deadline = unsent, time.monotonic() + STUCK_SECONDS
+            elif time.monotonic() > deadline:
                 raise TimeoutError("the broker did not take a transaction's messages in time")
 
     def commit(self, outbox: Outbox, offsets: dict[Place, int], membership: Any) -> None:

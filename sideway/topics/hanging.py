@@ -24,6 +24,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from sideway.topics.bookmarks import Place
 from sideway.topics.cluster import TIMEOUT, Cluster
+from sideway.topics.names import Topics
 from sideway.topics.wire import Address, DescribeProducers, DescribeTransaction, Unusable, Wire
 
 log = logging.getLogger("sideway")
@@ -51,21 +52,22 @@ class Transaction:
     id: str
     state: str
     producer_id: int
-    epoch: int | None = None  # ours, once we have fenced the id
+    epoch: int
+    our_epoch: int | None = None  # once we have fenced the id
 
-    @property
-    def commits(self) -> bool:
-        # Under "Empty" the outcome is forgotten. Workers abort only after a failure, so it was a commit.
-        return self.state in ("CompleteCommit", "Empty")
+    def committed(self, open_epochs: Iterable[int]) -> bool:
+        # Taking the id forgets the outcome. It adds one to the epoch, but two if it had to abort.
+        taken_once = self.state == "Empty" and set(open_epochs) == {self.epoch - 1}
+        return self.state == "CompleteCommit" or taken_once
 
 
-def end_hanging(cluster: Cluster, ids: list[str], topics: Iterable[str], group: str = "") -> None:
+def end_hanging(cluster: Cluster, ids: list[str], topics: Topics, group: str = "") -> None:
     """Call it before a producer takes these ids, which makes the coordinator forget their outcomes."""
     if not ids:
         return
     try:
         with Wire(cluster.settings) as wire:
-            _Mender(cluster, wire, list(topics), group).mend(ids)
+            _Mender(cluster, wire, topics, group).mend(ids)
     except IncompatibleBrokerVersion:
         log.debug("this broker cannot describe transactions, so it is not one that leaves them hanging")
     except Unusable as error:
@@ -73,7 +75,7 @@ def end_hanging(cluster: Cluster, ids: list[str], topics: Iterable[str], group: 
 
 
 class _Mender:
-    def __init__(self, cluster: Cluster, wire: Wire, topics: list[str], group: str) -> None:
+    def __init__(self, cluster: Cluster, wire: Wire, topics: Topics, group: str) -> None:
         self.cluster, self.wire, self.topics, self.group = cluster, wire, topics, group
         self.deadline = time.monotonic() + PATIENCE
         self.brokers: dict[int, Address] = {}
@@ -90,13 +92,14 @@ class _Mender:
         open_by_producer, unseen = self._patiently(self._open_partitions)
         for transaction in known:
             hanging = open_by_producer[transaction.producer_id]
-            if hanging and transaction.epoch is None:
+            commit = transaction.committed(hanging.values())
+            if hanging and transaction.our_epoch is None:
                 self._patiently(self._fence, transaction)
-            if transaction.epoch is not None:
-                self._mark(transaction, hanging + unseen)
+            if transaction.our_epoch is not None:
+                self._mark(transaction, [*hanging, *unseen], commit)
             if hanging:
-                outcome = "commit" if transaction.commits else "abort"
-                details = {"transactional_id": transaction.id, "outcome": outcome, "partitions": hanging}
+                outcome = "commit" if commit else "abort"
+                details = {"transactional_id": transaction.id, "outcome": outcome, "partitions": [*hanging]}
                 log.warning("ended a transaction that the broker left hanging", extra={"details": details})
 
     def _patiently(self, attempt: Callable[..., Answer], *arguments: Any) -> Answer:
@@ -113,7 +116,7 @@ class _Mender:
         metadata = self.cluster.admin.list_topics(timeout=TIMEOUT)
         self.brokers = {number: (broker.host, broker.port) for number, broker in metadata.brokers.items()}
         self.led = defaultdict(list)
-        for topic in metadata.topics.keys() & self.topics:
+        for topic in filter(self.topics.is_output, metadata.topics):
             for number, partition in metadata.topics[topic].partitions.items():
                 if partition.leader not in self.brokers:
                     reason = f"{topic} [{number}] has no leader"
@@ -133,18 +136,18 @@ class _Mender:
             return None
         if _checked(found)["state"].startswith("Prepare"):
             raise KafkaException(KafkaError(KafkaError.CONCURRENT_TRANSACTIONS))
-        return Transaction(name, found["state"], found["producer_id"])
+        return Transaction(name, found["state"], found["producer_id"], found["producer_epoch"])
 
     def _fence(self, transaction: Transaction) -> None:
         """Aborts what is ongoing. Nobody writes under the new epoch, so our marker can end nothing else."""
         request = InitProducerIdRequest(transaction.id, int(PATIENCE * 1000))
         granted = self._ask_coordinator(transaction.id, request)
-        transaction.producer_id, transaction.epoch = granted["producer_id"], granted["producer_epoch"]
+        transaction.producer_id, transaction.our_epoch = granted["producer_id"], granted["producer_epoch"]
 
-    def _open_partitions(self) -> tuple[defaultdict[int, list[Place]], list[Place]]:
-        """By producer; and the partitions that we may write to but not look into."""
+    def _open_partitions(self) -> tuple[defaultdict[int, dict[Place, int]], list[Place]]:
+        """By producer, with the epoch that wrote there; and the partitions that we may not look into."""
         self._find_leaders()
-        by_producer, unseen = defaultdict[int, list[Place]](list), []
+        by_producer, unseen = defaultdict[int, dict[Place, int]](dict), []
         for leader, places in self.led.items():
             for topic in self.wire.ask(DescribeProducers(_by_topic(places)), leader)["topics"]:
                 for partition in topic["partitions"]:
@@ -154,12 +157,12 @@ class _Mender:
                         continue
                     for producer in _checked(partition)["producers"]:
                         if producer["open_from"] >= 0:
-                            by_producer[producer["producer_id"]].append(place)
+                            by_producer[producer["producer_id"]][place] = producer["producer_epoch"]
         return by_producer, unseen
 
-    def _mark(self, transaction: Transaction, places: list[Place]) -> None:
+    def _mark(self, transaction: Transaction, places: list[Place], commit: bool) -> None:
         name = transaction.id
-        ours = name, transaction.producer_id, transaction.epoch
+        ours = name, transaction.producer_id, transaction.our_epoch
         added = [
             self._patiently(self._add, name, AddPartitionsToTxnRequest(*ours, [topic]))
             for topic in _by_topic(places).items()
@@ -167,7 +170,7 @@ class _Mender:
         if self.group:  # always: only a cluster's administrator may look into the topic of offsets
             self._patiently(self._ask_coordinator, name, AddOffsetsToTxnRequest(*ours, self.group))
         if self.group or any(added):
-            self._patiently(self._ask_coordinator, name, EndTxnRequest(*ours, transaction.commits))
+            self._patiently(self._ask_coordinator, name, EndTxnRequest(*ours, commit))
             self._patiently(self._describe, name)  # or librdkafka finds the id busy, and waits 500 ms
 
     def _add(self, name: str, request: Any) -> bool:

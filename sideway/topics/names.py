@@ -41,20 +41,19 @@ class Topics:
         self.checkpoints = f"{name}.internal.checkpoints"
         self.shards = f"{name}.internal.shards"
         self.state = f"{name}.internal.state"
-        every = self.every()
+        every = [topic for role, topic in vars(self).items() if role != "name"]
         for topic in [name, *every]:
             if not VALID_NAME.fullmatch(topic) or not topic.strip("."):
                 raise SidewayError(f"{topic!r} cannot name a topic: use up to 170 letters, digits, . _ or -")
             if every.count(topic) > 1:
                 raise SidewayError(f"the topic {topic!r} is named for two purposes")
 
-    def every(self) -> list[str]:
-        return [topic for role, topic in vars(self).items() if role != "name"]
-
-    def outputs(self) -> list[str]:
-        """All that a stage may write to."""
-        inputs = self.records, self.labels, self.examples, self.facts
-        return [topic for topic in self.every() if topic not in inputs]
+    def is_output(self, topic: str) -> bool:
+        """Whether a stage may write to it; a user's own agents count if their topics bear the name."""
+        if topic in (self.records, self.labels, self.examples, self.facts):
+            return False
+        renamed = self.predictions, self.control, self.rejects, self.label_requests
+        return topic in renamed or topic.startswith(f"{self.name}.")
 
     def group(self, stage: str) -> str:
         return f"{self.name}.{stage}"

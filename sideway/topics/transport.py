@@ -31,7 +31,7 @@ OVERLAP_FROM, OVERLAP_BYTES = 2_000, 1 << 20
 STALLED_SECONDS = 30.0
 HANGING = (
     "the group's offsets do not arrive; if Kafka is up, a transaction may be hanging on a broker "
-    "(see `kafka-transactions.sh find-hanging`)"
+    "(see Broker restarts in docs/guarantees.md)"
 )
 
 
@@ -110,7 +110,9 @@ class Transport:
             if self.committing is not None:
                 self.committing.exception()
                 self.committing = self.before_that = None
-            self.committer.close(abort=True)
+            # Not in this thread: if the client raised here, it would keep the error that we are
+            # handling for ever, and with it the producer.
+            self.background.submit(self.committer.close, abort=True).result()
             raise
         finally:
             self.ready = self.restoring = self.is_member = False

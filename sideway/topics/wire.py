@@ -88,8 +88,8 @@ class Wire:
 
     def __exit__(self, *_: object) -> None:
         async def hang_up() -> None:
-            for connection in self.connections.values():
-                connection.close()
+            if closing := [connection.close() for connection in self.connections.values()]:
+                await asyncio.wait(closing, timeout=1)
 
         with self.runner:
             self.runner.run(hang_up())

@@ -1,6 +1,8 @@
 """Parts of the agents that need no broker."""
 
+import ssl
 import threading
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +13,13 @@ from sideway.agents.publisher import thin
 from sideway.agents.shelf import Checkpoint
 from sideway.errors import CorruptError
 from sideway.models.features.records import FieldRules, RecordReader
-from sideway.topics import chunks, packing, transport
+from sideway.topics import chunks, committer, packing, transport
 from sideway.topics.cluster import Cluster
-from sideway.topics.committer import send_offsets
+from sideway.topics.committer import Committer, send_offsets
 from sideway.topics.intake import Intake
 from sideway.topics.names import Topics
 from sideway.topics.stage import Stage
+from sideway.topics.wire import Unusable, connection_options
 
 
 @dataclass
@@ -115,3 +118,40 @@ def test_offsets_that_the_client_never_sends_time_out():
     with pytest.raises(TimeoutError, match="coordinator"):
         send_offsets(Hanging(), [], None, seconds=0.05)
     release.set()
+
+
+def test_a_flush_is_given_up_only_once_it_stands_still(monkeypatch):
+    class Slow:
+        unsent = 8
+
+        def flush(self, _):
+            time.sleep(0.02)
+            self.unsent = max(self.unsent - 1, 1)
+            return self.unsent
+
+        def poll(self, _):
+            pass
+
+    monkeypatch.setattr(committer, "STUCK_SECONDS", 0.05)
+    own = Committer(Cluster(""), Topics("t"), Stage())
+    own.producer = Slow()
+    with pytest.raises(TimeoutError, match="did not take"):
+        own._flush()
+    assert own.producer.unsent == 1
+
+
+def test_the_second_client_is_as_strict_as_the_first_or_stays_away():
+    login = {"security.protocol": "sasl_ssl", "sasl.mechanisms": "SCRAM-SHA-512", "sasl.password": "p"}
+    options = connection_options(login)
+    assert (options["security_protocol"], options["sasl_mechanism"]) == ("SASL_SSL", "SCRAM-SHA-512")
+    assert (options["ssl_context"].check_hostname, options["ssl_context"].verify_mode) == (
+        True,
+        ssl.CERT_REQUIRED,
+    )
+    for name, value, cause in [
+        ("ssl.crl.location", "revoked.pem", "ssl.crl.location"),
+        ("sasl.mechanisms", "OAUTHBEARER", "OAUTHBEARER"),
+        ("ssl.ca.location", "missing.pem", "certificates"),
+    ]:
+        with pytest.raises(Unusable, match=cause):
+            connection_options(login | {name: value})

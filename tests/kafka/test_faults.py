@@ -2,7 +2,8 @@
 
 import argparse
 import signal
-import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -91,24 +92,48 @@ def test_prediction_goes_on_while_training_is_frozen_and_status_shows_the_lag(st
     stack.wait_status(training_lag=0, learned=3000)
 
 
+# The worst moment: the commit is decided, and its markers are not yet written.
+KILLS_THE_BROKER = """
+import os, pathlib
+from sideway.topics.committer import Committer
+commit, victim = Committer.commit, pathlib.Path("victim")
+def commit_and_kill(self, outbox, *arguments):
+    if self.stage.name == "predict" and victim.exists():
+        pid = int(victim.read_text())
+        outbox.after_commit[:0] = [lambda: os.kill(pid, 9), victim.unlink]
+    commit(self, outbox, *arguments)
+Committer.commit = commit_and_kill
+"""
+
+
+def kafka_clients(worker):
+    """As Linux tells; 0 elsewhere."""
+    names = []
+    for name in Path(f"/proc/{worker.process.pid}/task").glob("*/comm"):
+        with suppress(OSError):
+            names.append(name.read_text())
+    return names.count("rdk:main\n")
+
+
 @pytest.mark.parametrize("nodes", [1, 3])
 def test_a_broker_is_killed(java, tmp_path, nodes):
     with (
         broker.Cluster(tmp_path / "kafka", nodes) as cluster,
         Stack(cluster.address, "test", tmp_path) as stack,
     ):
-        worker = stack.start()
+        stack.cluster.connect(60)
+        stack.create(predictions=24)
+        worker = stack.launch(prelude=KILLS_THE_BROKER).ready()
 
         def disturb(flowing):
-            # Transactions stay open, but none is between its decision and its markers: a lone broker
-            # can leave such a one hanging (docs/guarantees.md).
-            worker.send_signal(signal.SIGSTOP if nodes == 1 else signal.SIGCONT)
-            time.sleep(1)
-            cluster.stop(0)
-            worker.send_signal(signal.SIGCONT)
+            before = kafka_clients(worker)
+            (tmp_path / "pid").write_text(str(cluster.processes[0].pid))
+            (tmp_path / "pid").rename(tmp_path / "victim")
+            cluster.processes[0].wait(60)
             if nodes == 1:
-                time.sleep(2)
                 cluster.start(0)
             flowing()
+            # One may be left behind in a call that never returns.
+            wait_until(lambda: kafka_clients(worker) <= before + 1, "the old clients to go")
 
         audited(stack, disturb)

@@ -1,7 +1,6 @@
 """Restarts, rollbacks, and models in and out."""
 
 import shutil
-import sys
 import time
 
 import numpy as np
@@ -164,10 +163,13 @@ def test_a_worker_takes_the_deployments_settings_and_refuses_a_conflict(stack):
     assert stack.wait_status(learned=1)["model"]["learner"] == "naive-bayes"
 
 
-def launch_altered(stack, prelude, *flags):
-    """A real worker, after some lines of Python."""
-    program = f"{prelude}\nfrom sideway.cli.main import main\nmain()"
-    return stack.launch(*flags, program=[sys.executable, "-c", program]).ready()
+def test_restarts_do_not_put_a_checkpoint_off(stack):
+    worker = stack.start()
+    assert not teach(stack)["checkpoints"]
+    worker.stop()
+    # To the next curator those labels are overdue, while its own wait has only begun.
+    stack.launch(prelude="from sideway.agents import curate\ncurate.CHECKPOINT_SECONDS = 0.5")
+    wait_until(lambda: stack.status()["checkpoints"], "a checkpoint", 40)
 
 
 def test_internal_topics_are_trimmed_and_a_restart_still_finds_everything(stack):
@@ -177,7 +179,8 @@ from sideway.topics import committer
 curate.TRIM_EVERY = join.TRIM_EVERY = committer.TRIM_EVERY = 0.5
 curate.CHECKPOINT_SECONDS = publisher.CHECKPOINT_SECONDS = 0.5
 """
-    worker = launch_altered(stack, hurried, "--keep-versions", "1s", "--label-wait", "2s", "--partitions", 1)
+    flags = "--keep-versions", "1s", "--label-wait", "2s", "--partitions", 1
+    worker = stack.launch(*flags, prelude=hurried).ready()
     sent = 0
     with Reader(stack.cluster, "test") as reader:
 
@@ -213,7 +216,7 @@ from sideway.agents.predict import Predict
 process = Predict.process
 Predict.process = lambda *arguments: process(*arguments) if os.path.exists("mended") else 1 / 0
 """
-    worker = launch_altered(stack, broken, "--roles", "predict")
+    worker = stack.launch("--roles", "predict", prelude=broken).ready()
     stack.send("records", records(10))
     wait_until(lambda: worker.get("/healthz")[0] == 503, "ill health")
     assert "ZeroDivisionError" in worker.get("/healthz")[1]

@@ -24,6 +24,11 @@ GRANTS = {
 }
 
 
+def grant(kind, prefix, operation):
+    pattern, allow = ResourcePatternType.PREFIXED, AclPermissionType.ALLOW
+    return AclBinding(kind, prefix, pattern, "User:worker", "*", operation, allow)
+
+
 def secured(folder, port):
     store = ["-keystore", folder / "store.p12", "-storepass", "changeit", "-alias", "broker"]
     name = ["-dname", "CN=localhost", "-ext", "SAN=ip:127.0.0.1"]
@@ -55,16 +60,9 @@ def test_every_client_uses_the_credentials_and_nothing_shows_them(java, tmp_path
     with broker.Cluster(tmp_path / "kafka", properties=secured(tmp_path, port)) as cluster:
         owner = Cluster(cluster.address)
         owner.connect(60)
-        grants = [
-            AclBinding(
-                kind,
-                prefix,
-                ResourcePatternType.PREFIXED,
-                "User:worker",
-                "*",
-                operation,
-                AclPermissionType.ALLOW,
-            )
+        owner.create_missing({"write-only": (1, {})})
+        grants = [grant(ResourceType.TOPIC, "write-only", AclOperation.WRITE)] + [
+            grant(kind, prefix, operation)
             for kind, operations in GRANTS.items()
             for operation in operations
             for prefix in ("safe.", "tail")
@@ -73,8 +71,10 @@ def test_every_client_uses_the_credentials_and_nothing_shows_them(java, tmp_path
             granted.result()
 
         with Stack(f"127.0.0.1:{port}", "safe", tmp_path, settings) as stack:
-            worker = stack.start()
+            first = stack.start("--rejects-topic", "write-only")
             teach(stack)
+            first.stop()
+            worker = stack.start()  # it takes over ids that were in use, and looks for hanging transactions
             assert accuracy(stack) > 0.9
             shown = [
                 stack.cli("status").stdout,
@@ -83,7 +83,8 @@ def test_every_client_uses_the_credentials_and_nothing_shows_them(java, tmp_path
             ]
             shown += [worker.get(path)[1] for path in ("/", "/metrics", "/healthz")]
             assert worker.stop() == 0
-            assert PASSWORD not in "".join([*shown, worker.log.read_text()])
+            assert PASSWORD not in "".join([*shown, first.log.read_text(), worker.log.read_text()])
+            assert "hanging" not in worker.log.read_text()
 
         for name, password, cause in (
             ("safe", "wrong-password", "refused the credentials"),
