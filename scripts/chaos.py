@@ -20,11 +20,13 @@ from scripts import broker
 from scripts.harness import Stack, WorkerProcess, wait_until
 from sideway.agents.deployment import Deployment
 from sideway.agents.shelf import VersionKey
+from sideway.topics.hanging import ENDED
 
 BAD_EVERY = 1000
 # Longer than the session timeout, so that a frozen worker wakes to find its partitions gone.
 FREEZE_SECONDS = (7.0, 9.0)
 WORKER_FAULTS = ("kill", "kill", "kill and wipe", "terminate", "freeze", "join")
+BROKER_FAULTS = {"kill a broker": signal.SIGKILL, "stop a broker": signal.SIGTERM}
 
 
 class Traffic:
@@ -125,11 +127,11 @@ class Faults:
         for worker in self.running:
             worker.ready()
 
-    def strike(self, fault: str | None = None) -> str:
-        broker_fault = self.cluster is not None and self.random.random() < 0.05
-        fault = fault or ("broker" if broker_fault else self.random.choice(WORKER_FAULTS))
-        if fault == "broker":
-            self._restart_broker()
+    def strike(self, broker_share: float) -> str:
+        on_broker = self.cluster is not None and self.random.random() < broker_share
+        fault = self.random.choice(list(BROKER_FAULTS) if on_broker else WORKER_FAULTS)
+        if on_broker:
+            self._restart_broker(BROKER_FAULTS[fault])
         elif fault == "join" or not self.running:
             self.running.append(self.stack.launch())
         else:
@@ -157,10 +159,10 @@ class Faults:
         worker.send_signal(signal.SIGCONT)
         self.running.append(worker)
 
-    def _restart_broker(self) -> None:
+    def _restart_broker(self, how: signal.Signals) -> None:
         assert self.cluster is not None
         node = self.random.randrange(len(self.cluster.ports))
-        self.cluster.stop(node)
+        self.cluster.stop(node, how=how)
         time.sleep(1.0 if len(self.cluster.ports) == 1 else 12.0)  # long enough for the others to take over
         self.cluster.start(node)
 
@@ -175,7 +177,7 @@ def run(stack: Stack, cluster: broker.Cluster | None, options: argparse.Namespac
     audit, struck = Audit(stack), Counter[str]()
     for number in range(options.faults):
         time.sleep(faults.random.uniform(0.1, 1.9) * options.pause)
-        struck[fault := faults.strike()] += 1
+        struck[fault := faults.strike(options.broker_share)] += 1
         print(
             f"fault {number + 1}: {fault}; {traffic.sent:,} sent, {len(audit.seen):,} predicted",
             file=sys.stderr,
@@ -183,7 +185,9 @@ def run(stack: Stack, cluster: broker.Cluster | None, options: argparse.Namespac
     faults.end()
     wait_until(lambda: traffic.sent >= options.records, "the records", options.faults * options.pause)
     traffic.stop()
-    return {"faults": dict(struck)} | audit.verdict(traffic.sent)
+    verdict = audit.verdict(traffic.sent)
+    struck["left hanging by Kafka"] = sum(len(worker.said(ENDED)) for worker in stack.workers)
+    return {"faults": dict(struck)} | verdict
 
 
 def flaws(verdict: dict[str, Any]) -> dict[str, Any]:
@@ -198,6 +202,7 @@ def main() -> None:
     parser.add_argument("--pause", type=float, default=6.0, help="mean seconds between faults")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--brokers", type=int, default=1)
+    parser.add_argument("--broker-share", type=float, default=0.1, help="of the faults")
     options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory(prefix="sideway-chaos-") as folder,

@@ -31,6 +31,7 @@ log = logging.getLogger("sideway")
 
 Answer = TypeVar("Answer")
 
+ENDED = "ended a transaction that the broker left hanging"
 PATIENCE = 30.0
 OF_A_TRANSACTION = 1  # the kind of coordinator
 TRANSACTIONAL_ID_NOT_FOUND = 105
@@ -100,7 +101,7 @@ class _Mender:
             if hanging:
                 outcome = "commit" if commit else "abort"
                 details = {"transactional_id": transaction.id, "outcome": outcome, "partitions": [*hanging]}
-                log.warning("ended a transaction that the broker left hanging", extra={"details": details})
+                log.warning(ENDED, extra={"details": details})
 
     def _patiently(self, attempt: Callable[..., Answer], *arguments: Any) -> Answer:
         pause = 0.002

@@ -34,7 +34,7 @@ def audited(stack, disturb):
 
 
 def test_a_short_run_of_chaos(stack):
-    options = argparse.Namespace(seed=3, faults=6, records=30_000, pause=3.0, workers=2)
+    options = argparse.Namespace(seed=3, faults=6, records=30_000, pause=3.0, workers=2, broker_share=0)
     verdict = chaos.run(stack, None, options)
     assert verdict["records"] >= 30_000
     assert chaos.flaws(verdict) == {}

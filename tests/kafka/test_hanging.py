@@ -10,13 +10,13 @@ from confluent_kafka.admin import NewTopic
 from scripts import broker
 from scripts.harness import Stack, wait_until
 from sideway.agents.store import Store
+from sideway.topics.hanging import ENDED
 from sideway.topics.names import Topics
 from sideway.topics.outbox import Outbox
 from sideway.topics.reader import Reader
 from sideway.topics.wire import Wire
 from tests.kafka.streams import records
 
-ENDED = "ended a transaction that the broker left hanging"
 # By the partition of records whose transactional id it is.
 FATES = ("committed", "aborted", "aborted by a successor", "committed and forgotten")
 
