@@ -45,21 +45,25 @@ class Questions:
         if None in keys:
             pairs = zip(keys, parsed.join_keys, strict=True)
             keys = [own if key is None else key for key, own in pairs] if any(keys) else parsed.join_keys
-        try:
-            headers: list[Any] = list(map(Message.headers, parsed.messages))
-        except (ValueError, SystemError):
-            headers = list(map(_readable_headers, parsed.messages))
+        headers = _readable_headers(parsed.messages)
         traces = {row: _trace(found) for row, found in enumerate(headers) if found} if any(headers) else {}
         lists = parsed.ids, parsed.join_keys, parsed.labels, keys
         return Questions(model, parsed.cells, parsed.fingerprints, parsed.times(), *lists, traces)
 
 
-def _readable_headers(message: Any) -> Any:
-    """The client raises on a header whose name is not UTF-8, and keeps a broken list for the next call."""
-    try:
-        return message.headers()
-    except (ValueError, SystemError):
-        return None
+def _readable_headers(messages: list[Any]) -> list[Any]:
+    """None where a header's name is not UTF-8.
+
+    The client raises then. Asked again, it returns a broken list whose use ends the process.
+    """
+    found: list[Any] = []
+    reading = map(Message.headers, messages)
+    while len(found) < len(messages):
+        try:
+            found.extend(reading)
+        except (ValueError, SystemError):
+            found.append(None)
+    return found
 
 
 def _trace(headers: list[tuple[Any, bytes | None]]) -> list[tuple[str, bytes]]:
