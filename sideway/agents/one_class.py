@@ -61,7 +61,7 @@ class OneClassGuard(Stored):
 
     def labelled(self, keys: Array, times: Floats) -> None:
         self.labelled_when.add(times, len(times))
-        others = np.flatnonzero(keys != keys[-1])
+        others = np.flatnonzero(keys != keys[-1:])  # NumPy would strip a lone text's trailing NULs
         start = others[-1] + 1 if len(others) else 0
         times = times[start:]
         if start or keys[-1] != self.run_class:

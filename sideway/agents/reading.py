@@ -22,6 +22,7 @@ from sideway.topics.outbox import Outbox
 
 MAX_MESSAGE_BYTES = 8 << 20
 MAX_KEY_BYTES = 4096
+MAX_TARGET = 1e290  # so that sums of errors stay finite
 # Columns that a group may name beyond those of its widest row: a flood of one-off names is cut up.
 SPARE_COLUMNS, FLOOD_ROWS = 1024, 256
 
@@ -167,8 +168,8 @@ class MessageReader:
                     raise SidewayError(
                         f"it has no {self.deployment.settings.label_field!r} field, or an empty one"
                     )
-                if raw and self.deployment.regression:
-                    target_value(label_of(raw))
+                if raw and self.deployment.regression and abs(target_value(label_of(raw))) > MAX_TARGET:
+                    raise SidewayError(f"a regression's label must be within ±{MAX_TARGET:.0e}")
             except SidewayError as error:
                 reasons[raw] = str(error)
         return (

@@ -58,7 +58,7 @@ class Scoreboard(Stored):
         return {
             "served": outcomes.errors,
             "no_change": no_change,
-            "majority": keys != majority,
+            "majority": keys != np.array([majority], object),
         }
 
     def _regression(self, outcomes: Outcomes) -> dict[str, Array]:

@@ -155,3 +155,9 @@ def test_the_second_client_is_as_strict_as_the_first_or_stays_away():
     ]:
         with pytest.raises(Unusable, match=cause):
             connection_options(login | {name: value})
+
+
+def test_a_class_that_ends_in_nul_makes_a_run_like_any_other():
+    guard = OneClassGuard()
+    guard.labelled(np.array(["ok", "fraud\0", "fraud\0"], object), np.arange(3.0))
+    assert (guard.run_class, guard.run) == ("fraud\0", 2)

@@ -127,6 +127,16 @@ def test_regression_and_its_interval(scale):
     assert ((low <= y[2000:]) & (y[2000:] <= high)).mean() == pytest.approx(0.9, abs=0.03)
 
 
+def test_one_wild_target_hardly_harms_a_regression():
+    x = np.random.default_rng(0).random((4000, 4))
+    y = 3 * x[:, 0] + x[:, 1]
+    clean, glitched = (
+        np.abs(regression_answers(x, own)[2600:, 0] - y[2600:]).mean()
+        for own in (y, np.where(np.arange(4000) == 2500, 9_999_999, y))
+    )
+    assert glitched < 2 * clean
+
+
 def test_regression_follows_a_target_that_jumps_a_millionfold():
     x = np.random.default_rng(0).random((6000, 2))
     y = (1 + x[:, 0]) * np.repeat([1, 1e6], [5000, 1000])

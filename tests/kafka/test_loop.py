@@ -203,8 +203,8 @@ def test_a_regression_answers_with_a_value_and_an_interval(stack):
     stack.start("--task", "regression")
     assert stack.ask([{"amount": 1}])[0]["value"] is None
     stack.send("records", [record | {"label": 100 * record["amount"]} for record in records(2000)])
-    stack.send("labels", [{"id": 1, "label": "cheap"}])
-    stack.wait_status(learned=2000, rejected=1)
+    stack.send("labels", [{"id": 1, "label": "cheap"}, {"id": 2, "label": 1e308}])
+    stack.wait_status(learned=2000, rejected=2)
     stack.settle()
     (answer,) = stack.ask([{"amount": 0.5, "noise": 0.5, "country": "NZ"}])
     assert answer["interval"][0] <= answer["value"] <= answer["interval"][1]

@@ -19,6 +19,8 @@ MOST_INPUTS = 2048  # a power of two; further columns share places
 SAMPLE = 128
 TARGET_LIMIT = 1e4
 TARGET_WINDOW = 1024
+# In spreads, and as a multiple of the farthest recent target.
+NEVER_WILD, WILD_BEYOND = 32.0, 4.0
 # A half-spread of zero marks a column that has been constant so far.
 CENTRE, HALF_SPREAD, GAIN = range(3)
 
@@ -46,6 +48,21 @@ def standardise(value: float, centre: float, half_spread: float) -> float:
     if half_spread > 0:
         return clip(half_gap / half_spread, TARGET_LIMIT)
     return 0.0 if half_gap == 0 else (1.0 if half_gap > 0 else -1.0)
+
+
+@step
+def tame(encoding: Encoding, memory: Memory, y: float) -> float:
+    """Pull in a target far beyond all recent ones. One glitch does little, but two in a row are a jump."""
+    centre, half_spread = encoding.target[CENTRE], encoding.target[HALF_SPREAD]
+    distance, reach = standardise(y, centre, half_spread), NEVER_WILD
+    if abs(distance) <= reach:
+        return y
+    for age in range(min(memory.counts[RINGED], len(memory.y) // 2, TARGET_WINDOW)):
+        recent = standardise(memory.y[ring_row(memory, age)], centre, half_spread)
+        if age == 0 and abs(recent) > NEVER_WILD / 2:
+            return y
+        reach = max(reach, WILD_BEYOND * abs(recent))
+    return y if abs(distance) <= reach else 2 * (0.5 * centre + clip(distance, reach) * half_spread)
 
 
 @step

@@ -296,13 +296,14 @@ def run(
         if delay > 0 or not mode & SERVE:
             encoding.encode(code, x[due], work.dense, work.places)
             grove.visit(trees, x[due], work)
-        label, note = _set_goal(work.goal, y[due], code.target, regression), kept[min(due, len(kept) - 1)]
+        target = encoding.tame(code, rows, y[due]) if regression else y[due]
+        label, note = _set_goal(work.goal, target, code.target, regression), kept[min(due, len(kept) - 1)]
         if note[0] and rows.counts[SEEN] > 0:
             error = _judge(state, work, note, label, regression)
             if mode & WATCH and cusum_step(state.watch.detector, error) == DRIFT:
                 begin_concept(rows, trees, state.mixer, state.watch.counts)
         late = len(times) > 0 and memory.is_late(rows, times[due], label)
-        _learn(state, work, x[due], y[due], label, note, late, regression)
+        _learn(state, work, x[due], target, label, note, late, regression)
         _rehearse(state, work, regression)
         if rows.counts[SEEN] >= state.watch.counts[NEXT_RESCALE]:
             _rescale(state, work, regression)
