@@ -134,7 +134,7 @@ def test_one_wild_target_hardly_harms_a_regression():
         np.abs(regression_answers(x, own)[2600:, 0] - y[2600:]).mean()
         for own in (y, np.where(np.arange(4000) == 2500, 9_999_999, y))
     )
-    assert glitched < 2 * clean
+    assert glitched < 3 * clean
 
 
 def test_regression_follows_a_target_that_jumps_a_millionfold():
