@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from sideway.agents.curator import Curator, Effects, rebuild, reply
+from sideway.agents.curator import Curator, Effects, no_such_model, rebuild, reply
 from sideway.agents.deployment import Deployment
 from sideway.agents.publisher import CHECKPOINT_SECONDS, Publisher
 from sideway.agents.shelf import Manifest, VersionKey, find_version, read_manifests
@@ -140,9 +140,7 @@ class Curate(Stage):
     def _steer(self, desk: Desk, note: ControlNote, whole: Whole, outbox: Outbox) -> None:
         try:
             if note.model not in desk.curator.tenants:
-                raise SidewayError(
-                    f"there is no model {note.model!r}" if note.model else "there is no version yet"
-                )
+                raise no_such_model(self.deployment, note.model)
             if note.event["event"] == "rollback":
                 self._roll_back(
                     desk, note.model, note.event["version"], bool(note.event.get("drop")), whole, outbox

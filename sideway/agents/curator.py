@@ -137,7 +137,7 @@ class Curator:
             return
         try:
             if tenant is None:
-                raise SidewayError(f"there is no model {key!r}" if key else "nothing has been learned yet")
+                raise no_such_model(self.deployment, key)
             self._command(tenant, event, whole.offset, data)
             effects.answers.append((key, reply(event)))
         except (SidewayError, TypeError) as error:
@@ -167,6 +167,15 @@ class Curator:
     def replay(self, reader: Reader, since: int, until: int | None) -> Iterator[tuple[Whole, Effects]]:
         for whole in reader.wholes(self.deployment.topics.inbox, self.partition, since, until):
             yield whole, self.apply(whole)
+
+
+def no_such_model(deployment: Deployment, key: str) -> SidewayError:
+    if key:
+        return SidewayError(f"there is no model {key!r}")
+    field = deployment.settings.model_by
+    return SidewayError(
+        f"each {field!r} has its own model: name one with --model" if field else "there is no version yet"
+    )
 
 
 def rebuild(deployment: Deployment, reader: Reader, key: VersionKey, checkpoints: list[Checkpoint]) -> Tenant:

@@ -17,7 +17,7 @@ class Outcomes:
     labels: Coded
     keys: Array  # of the labels' classes; empty texts in a regression
     predicted: Array
-    errors: Floats  # 0 or 1, and no answer is wrong; in a regression the distance, or NaN
+    errors: Floats  # 0 or 1, or in a regression the distance; NaN where there was no model to answer
 
 
 def outcomes_of(block: LabelledBlock, regression: bool) -> Iterator[Outcomes]:
@@ -32,5 +32,5 @@ def outcomes_of(block: LabelledBlock, regression: bool) -> Iterator[Outcomes]:
             keys, errors = predicted, np.abs(rows.answers - target_values(labels))
         else:
             keys = np.array([class_key(label) for label in labels.distinct], object)[own]
-            errors = (predicted != keys).astype(np.float64)
+            errors = np.where(predicted == "", np.nan, predicted != keys)
         yield Outcomes(rows, labels, keys, predicted, errors)

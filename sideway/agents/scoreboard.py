@@ -26,17 +26,24 @@ class Scoreboard(Stored):
         self.recent: dict[str, list[float]] = {}  # a fading sum of losses, and of labels
         self.previous: Any = None
         self.frequency: dict[str, float] = {}
-        self.mean, self.seen = 0.0, 0  # of the joined labels
+        self.mean, self.seen = 0.0, 0  # of the joined labels whose records had an answer
 
     def add(self, outcomes: Outcomes, regression: bool, now: float) -> None:
-        self.seen += len(outcomes.errors)
-        losses = self._regression(outcomes) if regression else self._classification(outcomes)
-        losses["delay"] = np.maximum(now - outcomes.rows.times, 0.0)
+        answered = ~np.isnan(outcomes.errors)
+        errors = outcomes.errors[answered]
+        if not len(errors):
+            return
+        self.seen += len(errors)
+        if regression:
+            losses = self._regression(target_values(outcomes.labels)[answered])
+        else:
+            losses = self._classification(outcomes.keys[answered])
+        losses |= {"served": errors, "delay": np.maximum(now - outcomes.rows.times[answered], 0.0)}
         last = self.points[-1] if self.points else None
         if last is None or (now - last["since"] >= POINT_SECONDS and last["labels"] >= POINT_LABELS):
             self.points.append(last := {"since": now, "labels": 0})
         last["time"] = now  # so that a dip is never drawn before the drift that caused it
-        last["labels"] += len(outcomes.errors)
+        last["labels"] += len(errors)
         for name, values in losses.items():
             last[name] = last.get(name, 0.0) + float(values.sum())
             self.add_recent(name, values)
@@ -49,28 +56,21 @@ class Scoreboard(Stored):
             float(count * weights[0] + weights[1:].sum()),
         ]
 
-    def _classification(self, outcomes: Outcomes) -> dict[str, Array]:
-        keys = outcomes.keys
+    def _classification(self, keys: Array) -> dict[str, Array]:
         majority = max(self.frequency, key=self.frequency.__getitem__, default=keys[0])
         no_change = keys != np.array([self.previous, *keys[:-1]], object)
         self.previous = keys[-1]
         self.frequency = dict((Counter(self.frequency) + Counter(keys.tolist())).most_common(MAX_CLASSES))
-        return {
-            "served": outcomes.errors,
-            "no_change": no_change,
-            "majority": keys != np.array([majority], object),
-        }
+        return {"no_change": no_change, "majority": keys != np.array([majority], object)}
 
-    def _regression(self, outcomes: Outcomes) -> dict[str, Array]:
-        values = target_values(outcomes.labels)
+    def _regression(self, values: Floats) -> dict[str, Array]:
         no_change, from_mean = (
             np.abs(np.diff(values, prepend=self.previous or 0.0)),
             np.abs(values - self.mean),
         )
         self.previous = float(values[-1])
         self.mean += float((values - self.mean).sum()) / self.seen
-        served = np.where(np.isnan(outcomes.errors), from_mean, outcomes.errors)
-        return {"served": served, "no_change": no_change, "majority": from_mean}
+        return {"no_change": no_change, "majority": from_mean}
 
     def summary(self, regression: bool) -> dict[str, Any]:
         """As accuracies, or as absolute errors in a regression; `delay` is in seconds."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from sideway.agents.curator import rebuild
+from sideway.agents.curator import no_such_model, rebuild
 from sideway.agents.deployment import Deployment
 from sideway.agents.shelf import VersionKey, read_manifests
 from sideway.errors import SidewayError, unknown
@@ -57,7 +57,7 @@ def export_model(deployment: Deployment, key: str = "") -> tuple[int, Model]:
             name: own for name, own in read_manifests(reader, deployment.topics).items() if own.version
         }
         if key not in manifests:
-            raise unknown("model", key, manifests) if manifests else SidewayError("there is no version yet")
+            raise unknown("model", key, manifests) if key and manifests else no_such_model(deployment, key)
         manifest = manifests[key]
         whole = reader.whole_at(deployment.topics.versions, deployment.inbox_of(key), manifest.offset)
         if whole is None:

@@ -16,7 +16,7 @@ from sideway.topics.internal import BuiltNote, JobNote, Unpacked
 
 ONE_CLASS = (
     "the latest {run} labels are all {label!r}, so no model is published from them; "
-    "if your feed reports only that class, set --unlabelled-as"
+    "a feed that reports only that class needs --unlabelled-as, and is learned as the waits end"
 )
 ANNOUNCED_RUN = 20
 COMPARED_AT_ONCE = 512

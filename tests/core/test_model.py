@@ -59,6 +59,21 @@ def test_even_persistent_junk_is_capped_and_later_gives_way():
     assert (len(model.column_names), len(model.classes)) == (MAX_COLUMNS, MAX_CLASSES)
 
 
+@pytest.mark.parametrize("batch", [1, 100, 5000])
+@pytest.mark.parametrize("real_columns", [1, 100])
+def test_a_flood_takes_no_place_from_common_names(batch, real_columns):
+    real = [({f"real{place}": n % 2 for place in range(real_columns)}, n % 2) for n in range(1200)]
+    wide = [({f"wide{place}": 1 for place in range(2100)}, 0)] * 4
+    junk = [({f"junk{n // 3}": 1}, f"class{n // 3}") for n in range(2400)]
+    model, stream = sideway.learner("sgd"), real + wide + junk
+    for first in range(0, len(stream), batch):
+        rows, labels = map(list, zip(*stream[first : first + batch], strict=True))
+        model.learn_many(rows, labels) if batch > 1 else model.learn_one(rows[0], labels[0])
+    assert (len(model.column_names), len(model.classes)) == (MAX_COLUMNS, MAX_CLASSES)
+    assert real[0][0].keys() <= set(model.column_names)
+    assert model.classes[:2] == [0, 1]
+
+
 @pytest.mark.parametrize(("delay", "until"), [(0, None), (7, None), (45, 80)])
 def test_prequential_equals_a_plain_loop_as_columns_and_classes_appear(delay, until):
     random = np.random.default_rng(1)

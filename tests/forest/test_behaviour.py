@@ -137,6 +137,13 @@ def test_one_wild_target_hardly_harms_a_regression():
     assert glitched < 3 * clean
 
 
+@pytest.mark.parametrize("at", [3187, 3598, 3735])
+def test_answers_do_not_run_far_past_a_jump(at):
+    x = np.random.default_rng(at).random((at + 600, 4))
+    y = 3 * x[:, 0] + x[:, 1] + 1e7 * (np.arange(len(x)) >= at)
+    assert np.abs(regression_answers(x, y)[at:, 0]).max() < 3e7
+
+
 def test_regression_follows_a_target_that_jumps_a_millionfold():
     x = np.random.default_rng(0).random((6000, 2))
     y = (1 + x[:, 0]) * np.repeat([1, 1e6], [5000, 1000])

@@ -29,4 +29,6 @@ def command(deployment: Any, file: Path, model: str) -> None:
         loaded = load_trees(file)
     else:
         loaded = Model.load(file)
-    click.echo(f"Imported; version {import_model(deployment, loaded, model)['version']} is served.")
+    version, field = import_model(deployment, loaded, model)["version"], deployment.settings.model_by
+    whose = f" where {field!r} is {model!r}" if model else f" where {field!r} is missing (see --model)"
+    click.echo(f"Imported; version {version} is served{whose if field else ''}.")

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from sideway.cli import kafka_options, options
+from sideway.errors import SidewayError
 
 TROUBLES = {
     "corrected": "corrections",
@@ -26,6 +27,8 @@ def command(deployment: Any, as_json: bool, model: str) -> None:
     from sideway.agents.status import read_status
 
     status = read_status(deployment, model)
+    if model and status["model"]["key"] != model:
+        raise SidewayError(f"there is no model {model!r}")
     if as_json:
         options.print_json(status)
         return
@@ -73,7 +76,7 @@ def _lines(status: dict[str, Any]) -> list[tuple[str, str]]:
         ),
         (
             "error" if regression else "accuracy",
-            f"{score('served')} over about 2,000 labels ({baselines})" if "served" in scores else "",
+            f"{score('served')} over up to 2,000 recent labels ({baselines})" if "served" in scores else "",
         ),
         ("last drift", _drift(status["last_drift"], regression)),
         ("challenger", contest if model.get("challenger") else ""),

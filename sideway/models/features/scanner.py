@@ -37,7 +37,7 @@ FAULTS = {
     LONG_NAME: f"a field name is longer than {MAX_NAME} bytes",
     HUGE_NUMBER: "a number is too large for 64-bit floating point",
 } | {
-    BAD_MARK - mark: f"the {name} must be a number or short text ({MAX_MARK} bytes), not an object or array"
+    BAD_MARK - mark: f"the {name} must be one number, boolean or text, of at most {MAX_MARK} bytes"
     for mark, name in ((ID, "id"), (LABEL, "label"), (MODEL, "model field"))
 }
 

@@ -112,7 +112,7 @@ class Schema(Stored):
             self._enter(learner, name, label, now + row)
         self._resize(learner)
         if len(self.columns) > FREE_COLUMNS or len(self.class_keys) > FREE_CLASSES:
-            self._stamp(rows, self.class_numbers(distinct), places, 0, len(rows), now)
+            self._stamp(rows, self.class_numbers(distinct), places, max(stamped, 0), len(rows), now)
         self.clock += len(rows)
         yield len(rows)
 
@@ -147,12 +147,15 @@ class Schema(Stored):
             learner.forget_class(number)
 
     def _stamp(self, rows: Rows, known: Floats, places: Ints, first: int, last: int, now: int) -> None:
-        numbers = known[np.unique(places[first:last])] if len(known) else known
-        self.class_keys.last_seen[numbers[~np.isnan(numbers)].astype(np.int64)] = now + last
+        numbers = known[places[first:last]] if len(known) else known
+        entered = numbers[~np.isnan(numbers)].astype(np.int64)
+        self.class_keys.stamp(*np.unique(entered, return_counts=True), now + last)
         slots = self.slots(rows.columns)[0]
-        if len(self.columns) >= self.columns.cap // 2:
-            slots = slots[rows.take(slice(first, last)).sightings(slots >= 0)[1]]
-        self.columns.last_seen[slots[slots >= 0] - self.words] = now + last
+        if len(self.columns) < self.columns.cap // 2:  # with room to spare, no need to look at each cell
+            self.columns.stamp(slots[slots >= 0] - self.words, last - first, now + last)
+        else:
+            seen = slots[rows.take(slice(first, last)).sightings(slots >= 0)[1]]
+            self.columns.stamp(*np.unique(seen - self.words, return_counts=True), now + last)
 
     def _resize(self, learner: Learner) -> None:
         if len(learner.kinds) != self.width or learner.classes != len(self.classes):

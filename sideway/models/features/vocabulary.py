@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from sideway.models.arrays import Ints
 from sideway.models.storage import Stored, require, require_array
 
 SIGHTINGS_TO_ENTER = 3
 MAX_CANDIDATES = 20_000
 # A full vocabulary gives away a number only after this many labels without its name.
 STALE_AFTER = 1_000
+# Each sighting puts that off further, so that a common name outlasts a flood.
+GRACE_PER_SIGHTING, MOST_GRACE = 16, 20_000
 
 
 class Vocabulary(Stored):
@@ -20,7 +23,7 @@ class Vocabulary(Stored):
         self.free = free
         self.cap = cap
         self.names: list[Any] = []
-        self.last_seen = np.zeros(0, np.int64)
+        self.last_seen = np.zeros(0, np.int64)  # plus the name's grace
         self.candidates: dict[Any, int] = {}
         self.restore()
 
@@ -47,6 +50,11 @@ class Vocabulary(Stored):
             self.candidates = dict(list(self.candidates.items())[MAX_CANDIDATES // 2 :])
         return count >= SIGHTINGS_TO_ENTER
 
+    def stamp(self, numbers: Ints, sightings: Ints | int, now: int) -> None:
+        if len(self.names) > self.free:
+            earned = np.maximum(self.last_seen[numbers], now) + GRACE_PER_SIGHTING * sightings
+            self.last_seen[numbers] = np.minimum(earned, now + MOST_GRACE)
+
     def enter(self, name: Any, now: int, may_replace: Callable[[Any], bool] = lambda name: True) -> int:
         """The name's number: a new one, that of the stalest name, or -1 while all are in use."""
         self.candidates.pop(name, None)
@@ -54,6 +62,8 @@ class Vocabulary(Stored):
             number = len(self.names)
             self.names.append(name)
             self.last_seen = np.append(self.last_seen, now)
+            if number == self.free:  # so few were not followed, for speed: count them as seen in every row
+                self.stamp(np.arange(number), np.maximum(now - self.last_seen[:number], 0), now)
         else:
             stale = np.flatnonzero(self.last_seen <= now - STALE_AFTER)
             by_age = stale[np.argsort(self.last_seen[stale], kind="stable")].tolist()

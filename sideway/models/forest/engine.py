@@ -39,6 +39,7 @@ from sideway.models.forest.state import NEXT_RESCALE, RESCALE_GAP, State
 # What `run` does, as bits.
 SERVE, LEARN, BUILD, WATCH, REGRESS = 1, 2, 4, 8, 16
 LONGEST_RESCALE_GAP = 1024
+SUDDEN_SPREAD = 1 / 8
 KEPT_AFTER_DRIFT = 24
 # For so many labels after a drift, the steady weights learn from new notes, and the network from new rows.
 HASTY_LABELS, FRESH_LABELS = 256, 4096
@@ -205,7 +206,14 @@ def _rescale(state: State, work: Work, regression: bool) -> None:
     centre, half_spread = code.target[0], code.target[1]
     if regression and encoding.rescale_target(code, rows):
         shift = encoding.standardise(centre, code.target[0], code.target[1])
-        grove.move_target(state.grove, shift, min(half_spread / max(code.target[1], 1e-320), 1e4))
+        ratio = min(half_spread / max(code.target[1], 1e-320), 1e4)
+        grove.move_target(state.grove, shift, ratio)
+        if ratio < SUDDEN_SPREAD:  # the others follow a small move by themselves
+            history.move_target(state.history, shift, ratio)
+            network.shrink(state.network, ratio)
+            network.shrink(state.trend, ratio)
+            table.shrink(state.table, ratio)
+            mixer.start_over(state.mixer)
     grove.choose_favourites(state.grove)
     neighbours.set_measures(near, code, state.grove.relevance)
     _refill_neighbours(near, rows, code, work, regression)

@@ -50,6 +50,13 @@ def say(history: History, said: Array, regression: bool) -> None:
 
 
 @step
+def move_target(history: History, shift: float, ratio: float) -> None:
+    history.successors[0, 0] = clip(shift + ratio * history.successors[0, 0], 1e4)
+    for pace in range(3):
+        history.goals[0, pace] = clip(shift + ratio * history.goals[0, pace], 1e4)
+
+
+@step
 def describe_trend(history: History, work: Work) -> None:
     """The trend network's input: recent labels, the record, and how it differs from recent ones."""
     trend = work.trend

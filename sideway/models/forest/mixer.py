@@ -118,6 +118,12 @@ def learn(
 
 
 @step
+def start_over(mixer: Mixer) -> None:
+    for stage, pace, expert in np.ndindex(mixer.weights.shape):
+        mixer.weights[stage, pace, expert], mixer.energy[stage, pace, expert] = mixer.first[stage, expert], 0
+
+
+@step
 def count_error(mixer: Mixer, error: float) -> None:
     mixer.error_rate[0] += (error + 1e-9 - mixer.error_rate[0]) / 1024
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sideway.models.arrays import Array, vector_step
+from sideway.models.arrays import Array, step, vector_step
 from sideway.models.forest.common import Work, f4, to_errors, u8
 from sideway.models.forest.encoding import four_inputs
 
@@ -39,6 +39,17 @@ def blank(inputs: int, width: int) -> Network:
         energy=np.zeros((1 + inputs, 2), np.float32),
         outer_energy=np.zeros(width, np.float32),
     )
+
+
+@step
+def shrink(net: Network, ratio: float) -> None:
+    """Scale a regression's answers, and let the steps be long again."""
+    for row in range(len(net.inner)):
+        net.inner[row, HIDDEN] *= ratio
+        net.energy[row, 0] = net.energy[row, 1] = 0
+    for unit in range(HIDDEN):
+        net.outer[0, unit] *= ratio
+    net.outer_energy[0] = 0
 
 
 @vector_step

@@ -68,6 +68,14 @@ def say(table: Table, kinds: Bytes, record: Floats, work: Work, claim: bool) -> 
 
 
 @step
+def shrink(table: Table, ratio: float) -> None:
+    """Scale a regression's answers, and let the steps be long again."""
+    for cell in range(len(table.weights)):
+        table.weights[cell, 0] *= ratio
+        table.energy[cell] = 0
+
+
+@step
 def _contend(table: Table, cell: int, owner: int) -> None:
     claim = table.claims[cell]
     if claim[OWNER] == owner:
