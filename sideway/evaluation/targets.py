@@ -1,5 +1,7 @@
 """A source's labels as the numbers that they are scored by."""
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -25,6 +27,14 @@ def looks_continuous(labels: pa.Array) -> bool:
     fractions = bool((distinct % 1).any())
     many = len(distinct) > FEWEST_VALUES and (fractions or 2 * len(distinct) > len(labels))
     return many or len(distinct) > MAX_CLASSES
+
+
+def look_alikes(classes: list[str]) -> list[list[str]]:
+    """Groups that may be one class typed in several ways. They are not merged: "a" and "A" can differ."""
+    groups = defaultdict(list)
+    for name in classes:
+        groups[unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")].append(name)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 class Targets:

@@ -93,6 +93,11 @@ def test_dates_and_ids_change_nothing(tmp_path, columns):
     assert re.findall("leaving out '(.*?)'", notes) == ["id", "n", "ref"]
 
 
+def test_classes_that_look_alike_are_named(tmp_path, columns):
+    typed = write(tmp_path / "a.csv", columns | {"y": ["UP", *columns["y"][1:]]})
+    assert "kept apart: 'UP' and 'up'" in run("evaluate", typed, *QUICK).stderr
+
+
 def test_field_rules_and_save(tmp_path, columns):
     note = [f"{'buy now' if label == 'up' else 'see you'} {row}" for row, label in enumerate(columns["y"])]
     path = write(tmp_path / "a.csv", {"note": note} | columns)

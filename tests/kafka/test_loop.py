@@ -20,8 +20,10 @@ def test_each_route_of_labels_teaches_and_predictions_name_their_version(stack):
     ]
     by_topic = records(500)
     stack.send("records", by_topic)
+    stack.wait_status(predicted=501)
     stack.send("labels", labels(by_topic))
     stack.wait_status(learned=500)
+    assert "served" not in stack.settle()["model"]["scores"]  # they had no answer to be wrong
     stack.send("records", labelled(records(500, 500)))
     stack.wait_status(learned=1000)
     stack.send("examples", [labelled(records(499, 1000)), labelled(records(1, 1499))[0]])

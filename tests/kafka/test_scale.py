@@ -20,6 +20,8 @@ def test_each_value_of_a_field_has_its_own_model_up_to_the_cap(stack):
     assert stack.ask([{"tenant": "new", "amount": 1}])[0] | {"id": 0} == {
         "id": 0, "label": None, "probabilities": {}, "version": 0, "model": "new",
     }  # fmt: skip
+    assert "there is no model 'b'" in stack.cli("status", "--model", "b", check=False).stderr
+    assert "name one with --model" in stack.cli("resume", check=False).stderr
 
     stack.send("records", [{"tenant": f"junk{n}", "amount": 1, "label": "ok"} for n in range(500)])
     wait_until(lambda: "--max-models" in "".join(stack.status()["warnings"]), "the warning")

@@ -55,6 +55,7 @@ def command(
     from sideway.evaluation.experiment import plan_trials
     from sideway.evaluation.ranking import rank_scores
     from sideway.evaluation.sources import open_source
+    from sideway.evaluation.targets import look_alikes
     from sideway.evaluation.trial import Protocol
 
     sources, learners = tuple(dict.fromkeys(sources)), tuple(dict.fromkeys(learners))
@@ -75,6 +76,9 @@ def command(
         ) as show:
             results.append(trial.run(show))
         results[-1].scores["learner"] = entrant.title
+        if entrant is entrants[0] and (alike := look_alikes(results[-1].classes)):
+            shown = "; ".join(" and ".join(map(ascii, group)) for group in alike[:3])
+            click.echo(f"{trial.source.name}: classes that look alike are kept apart: {shown}", err=True)
         if save:
             trial.model.save(save)
         if as_json and not json_waits:
