@@ -29,6 +29,8 @@ POLL_SECONDS = 0.2
 # Below this size, records that arrive during a commit are better off joining the next batch.
 OVERLAP_FROM, OVERLAP_BYTES = 2_000, 1 << 20
 STALLED_SECONDS = 30.0
+# A consumer that was made while the cluster restarted may never join; a new one does.
+JOIN_SECONDS = 20.0
 HANGING = (
     "the group's offsets do not arrive; if Kafka is up, a transaction may be hanging on a broker "
     "(see Broker restarts in docs/guarantees.md)"
@@ -49,6 +51,7 @@ class Transport:
         self.ready = False
         self.restoring = True  # or, before it first runs, warming up
         self.is_member = False
+        self.joining_since = time.monotonic()
         self.failure = ""  # what ended the last session, until a batch commits again
         self.failing_since = 0.0
         self.progressed_at = time.monotonic()
@@ -99,6 +102,7 @@ class Transport:
     def _session(self) -> None:
         self.consumer = self.cluster.consumer(self.topics.group(self.stage.name))
         self.intake, self.granted = Intake({}, self.stage.internal), None
+        self.joining_since = time.monotonic()
         try:
             self.consumer.subscribe(
                 self.stage.inputs, on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_lost
@@ -133,6 +137,7 @@ class Transport:
         if self.committing is not None:
             self.committing.exception()
         self.intake, self.granted, self.is_member = Intake({}, self.stage.internal), None, False
+        self.joining_since = time.monotonic()
 
     def _on_lost(self, consumer: Any, partitions: list[Any]) -> None:
         self._on_revoke(consumer, partitions)
@@ -159,6 +164,8 @@ class Transport:
                     self.stopping.wait(started + self.stage.pace - time.monotonic())
             elif not fetched:
                 self._idle()
+        elif not self.is_member and time.monotonic() - self.joining_since > JOIN_SECONDS:
+            raise TimeoutError(f"it could not join its group in {JOIN_SECONDS:.0f} s")
         self._note_progress(bool(fetched))
 
     def _ends(self) -> dict[Place, int]:

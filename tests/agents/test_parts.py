@@ -109,6 +109,28 @@ def test_a_stage_that_stalls_or_fails_is_unhealthy(monkeypatch):
     assert "ZeroDivisionError" in carrier.trouble()
 
 
+def test_a_consumer_that_never_joins_its_group_is_replaced(monkeypatch):
+    stage, made = Stage(), []
+    stage.name, stage.inputs = "mine", ["t.records"]
+    cluster = Cluster("")  # no broker, so no group
+    carrier = transport.Transport(cluster, Topics("t"), stage, print)
+
+    def consumer(group):
+        made.append(group)
+        if len(made) == 2:
+            carrier.stopping.set()
+        return Cluster.consumer(cluster, group)
+
+    monkeypatch.setattr(cluster, "consumer", consumer)
+    monkeypatch.setattr(transport, "JOIN_SECONDS", 0.05)
+    giving_up = threading.Timer(10, carrier.stopping.set)
+    giving_up.start()
+    carrier.run()
+    giving_up.cancel()
+    assert made == ["t.mine", "t.mine"]
+    assert "could not join" in carrier.failure
+
+
 def test_offsets_that_the_client_never_sends_time_out():
     class Hanging:
         def send_offsets_to_transaction(self, *_):
