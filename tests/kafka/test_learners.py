@@ -6,6 +6,7 @@ A worker takes seconds to start, so one deployment holds them all: one model eac
 import signal
 
 import numpy as np
+import pytest
 
 from scripts.harness import wait_until
 from sideway.models import registry
@@ -21,6 +22,12 @@ def learners(task):
         for name, kind in kinds.items()
         if kind.tasks[0] == task and not getattr(kind, "relational", False)
     }
+
+
+def but_for_rounding(answer):
+    """Kafka decides the batches, and a matrix product rounds a row by its place in one."""
+    numbers = answer.keys() & {"value", "interval", "probabilities"}
+    return answer | {key: pytest.approx(answer[key], rel=1e-9) for key in numbers if answer[key]}
 
 
 def run_all(stack, task, target):
@@ -79,7 +86,7 @@ def run_all(stack, task, target):
     obey([{"event": "resume", "model": name} for name in kinds])
     worker.stop()
     stack.start("--roles", "predict")
-    assert answers() == before
+    assert answers() == list(map(but_for_rounding, before))
     assert stack.status()["rejected"] == 0
     assert all(stack.status(name)["model"]["learner"] == name for name in kinds)
     return probe, {name: [own for own in before if own["model"] == name] for name in kinds}
