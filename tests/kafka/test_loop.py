@@ -114,11 +114,14 @@ def test_a_flood_of_junk_fields_and_classes_does_not_lock_out_the_real_ones(stac
     worker = stack.start()
     junk = [{"id": f"j{n}", f"field{n}": n, "note": f"unique {n}", "label": f"class{n}"} for n in range(5000)]
     stack.send("records", junk)
-    wait_until(
-        lambda: (status := stack.status())["learned"] + status["labels_of_rare_classes"] == 5000, "the junk"
-    )
+
+    def labels_taken():
+        status = stack.status()
+        return status["learned"] + status["labels_of_rare_classes"]
+
+    wait_until(lambda: labels_taken() == 5000, "the junk")
     stack.send("records", labelled(records(3000)))
-    stack.wait_status(predicted=8000)
+    wait_until(lambda: labels_taken() == 8000, "the real labels")
     model = stack.settle()["model"]
     assert model["columns"] < 100
     assert len(model["classes"]) < 100
